@@ -2,8 +2,9 @@
 
 A base model learns from the first sources, but not from the scored places. Each fold goes on from it without some
 of the places, and is scored on those. One more goes on in the same way with all of them, and then learns from further
-sources. The mean of its weights before and after that is better than either, and a short stage settles it. That is
-the shipped model. Sources that it has not seen calibrate it, and others score it.
+sources. The mean of its weights before and after that is better than either, and a short stage settles it. Last, it
+learns the guesses that it makes together with a teacher. That is the shipped model. Sources that it has not seen
+calibrate it, and others score it.
 """
 
 from dataclasses import asdict, replace
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from fine_maps import for_fine_maps
+from guesses import guessed
 from squares import PIXEL_SIZE_M, WINDOW_PX, Square, are_right, chip, labelled, scored, sources
 from stages import (
     STRANGE_KINDS,
@@ -24,7 +26,7 @@ from stages import (
     unknown_shares,
     warier,
 )
-from teacher import Student, with_hints, without_hints
+from teacher import QUICK_TEACHER, Student, with_hints, without_hints
 
 from geomdrcn.mapping.tiles import CONTEXT_PX
 from geomdrcn.model.card import Architecture, Card, Curve
@@ -50,6 +52,7 @@ LEGEND = tuple(UC_MERCED_UNDER)
 UC_MERCED_PER_CLASS = 240
 UC_MERCED = "UC Merced Land Use, labelled by Yang and Newsam 2010 (public-domain USGS imagery)"
 BANEPA = "model-labelled squares of imagery from OpenAerialMap (CC BY 4.0)"
+CARD = Card("aerial", Architecture(), LEGEND, choose_colours(LEGEND), WINDOW_PX, PIXEL_SIZE_M)
 #: The places of DATA/labels/points.csv, left out two at a time.
 FOLDS = (("brig", "bishop"), ("la_punt", "chico"), ("texas", "claremont"), ("banepa", "palm_springs"))
 PLACES = tuple(place for fold in FOLDS for place in fold)
@@ -75,6 +78,14 @@ LAST = replace(FULL, epochs=2, learning_rate=3e-4)
 REPLAYED = 1200
 WIDER = replace(COARSE, epochs=10, seed=1, learning_rate=8e-4, earlier_sides=(COARSE_PX, COARSE_PX, COARSE_PX, 160))
 SETTLING = replace(LAST, seed=2, learning_rate=2e-4, earlier_sides=(160,))
+GUIDED = replace(
+    WIDER,
+    epochs=5,
+    seed=3,
+    learning_rate=6e-4,
+    earlier_sides=(COARSE_PX, COARSE_PX, 160, 160),
+    augmentation=replace(AUGMENTATION, blur=0.3),
+)
 #: The share of unseen land that may be `unknown`.
 LOST = 0.01
 
@@ -94,9 +105,10 @@ def squares_of(joins: str, data: Path, margin: int | None = None) -> list[Square
 
 
 def build(data: Path, work: Path) -> Model:
-    model = widened(first_model(data, work), data, work)
+    first = first_model(data, work)
+    model = guided(widened(first, data, work), data, work)
     wide = [square for joins in ("start", "middle", "end") for square in squares_of(joins, data, CONTEXT_PX)[::3]]
-    return examined(for_fine_maps(model, wide), data)
+    return examined(for_fine_maps(model, wide), first.card.scores, data)
 
 
 def first_model(data: Path, work: Path) -> StoredModel:
@@ -105,13 +117,12 @@ def first_model(data: Path, work: Path) -> StoredModel:
     strange = strange_squares(data, LEGEND, WINDOW_PX, "start")
     chips, real, own, strange = with_hints(chips + real, work, chips, real, tests + own, strange)
     others = chips + real + strange
-    card = Card("aerial", Architecture(), LEGEND, choose_colours(LEGEND), WINDOW_PX, PIXEL_SIZE_M)
-    coarse = trained(Job(replace(card, window_px=COARSE_PX), COARSE, others), work, Student)
-    base = trained(Job(card, FULL, others, coarse), work, Student)
+    coarse = trained(Job(replace(CARD, window_px=COARSE_PX), COARSE, others), work, Student)
+    base = trained(Job(CARD, FULL, others, coarse), work, Student)
     replayed = [others[index] for index in np.random.default_rng(0).permutation(len(others))[:REPLAYED]]
 
     def without(places: tuple[str, ...]) -> StoredModel:
-        return trained(Job(card, LAST, replayed + [s for s in own if s.source not in places], base), work, Student)
+        return trained(Job(CARD, LAST, replayed + [s for s in own if s.source not in places], base), work, Student)
 
     unscored = own[len(tests) :]
     folds, other_folds = (np.array([PLACES.index(s.source) // 2 for s in group]) for group in (tests, unscored))
@@ -136,34 +147,44 @@ def first_model(data: Path, work: Path) -> StoredModel:
     return load_model(path)
 
 
-def widened(start: StoredModel, data: Path, work: Path) -> Model:
+def widened(start: StoredModel, data: Path, work: Path) -> StoredModel:
     """Every further square, with some of the earlier ones. The teacher sees a quarter of them, to save time."""
     chips, first, more = uc_merced(data), scored(data, LEGEND) + squares_of("start", data), squares_of("middle", data)
     strange, more_strange = (strange_squares(data, LEGEND, WINDOW_PX, joins) for joins in ("start", "middle"))
     land = chips[::4] + first[::2] + more
     hinted = with_hints(land[::4], work, land[::4])[0]
     squares = hinted + without_hints([s for number, s in enumerate(land) if number % 4] + strange + more_strange)
-    card = Card("aerial", Architecture(), LEGEND, choose_colours(LEGEND), WINDOW_PX, PIXEL_SIZE_M)
-    wider = trained(Job(card, WIDER, squares, start), work, Student)
+    wider = trained(Job(CARD, WIDER, squares, start), work, Student)
 
     mean = {name: np.asarray((new + start.weights[name]) / 2, new.dtype) for name, new in wider.weights.items()}
     save_model(replace(wider, weights=mean), path := work / "aerial-mean.safetensors")
     # Without the leaf-off forest among the last squares, such forest is taken for Kolovai's glinting lagoon.
     last = squares_of("end", data)
     squares = 2 * last + first[1::4] + chips[1::8] + more[::4] + (strange + more_strange)[::2]
-    model = trained(Job(card, SETTLING, squares, load_model(path)), work)
-    learnt = first + more + last + strange + more_strange
-    stages = {"coarse": COARSE, "full": FULL, "last": LAST, "wider": WIDER, "settling": SETTLING}
+    return trained(Job(CARD, SETTLING, squares, load_model(path)), work)
+
+
+def guided(start: StoredModel, data: Path, work: Path) -> Model:
+    """Every labelled square, the last sources' twice, and as many again with guessed classes."""
+    chips, new = uc_merced(data), squares_of("guided", data)
+    earlier = scored(data, LEGEND) + [s for joins in ("start", "middle", "end") for s in squares_of(joins, data)]
+    strange = [s for joins in ("start", "middle") for s in strange_squares(data, LEGEND, WINDOW_PX, joins)]
+    known = chips + earlier + new
+    guesses = guessed(start, known, data, work)
+    chips, earlier, new, guesses, strange = with_hints(
+        known, work, chips, earlier, new, guesses, strange, teacher=QUICK_TEACHER
+    )
+    model = trained(Job(CARD, GUIDED, chips[::2] + earlier + 2 * new + guesses + strange, start), work, Student)
+    stages = {"coarse": COARSE, "full": FULL, "last": LAST, "wider": WIDER, "settling": SETTLING, "guided": GUIDED}
     card = replace(
         model.card,
-        trained_on=(UC_MERCED, *credits_of(learnt), BANEPA),
-        recipe={name: asdict(recipe) for name, recipe in stages.items()} | {"images": len(chips + learnt)},
-        scores={"places_before_wider": start.card.scores},
+        trained_on=(UC_MERCED, *credits_of(known + strange), BANEPA),
+        recipe={name: asdict(recipe) for name, recipe in stages.items()} | {"images": len(known + strange)},
     )
     return replace(model, card=card)
 
 
-def examined(model: Model, data: Path) -> Model:
+def examined(model: Model, on_places: dict[str, object], data: Path) -> Model:
     """With its confidence and its threshold for `unknown` fitted on the checking sources, and its scores."""
     abroad = squares_of("check", data)
     countries = np.array([square.source.split("_")[0] for square in abroad])
@@ -176,7 +197,7 @@ def examined(model: Model, data: Path) -> Model:
     model = warier(model, strangeness, LOST)
     model = replace(model, card=replace(model.card, confidence_curve=curve, sliding_curve=sliding_curve))
     found = scores_on_tests(model, data) | unknown_shares(model, data)
-    found |= {"check": scores | {"fine_map": fine}, **model.card.scores}
+    found |= {"check": scores | {"fine_map": fine}, "places_before_wider": on_places}
     return replace(model, card=replace(model.card, scores=found))
 
 

@@ -65,7 +65,7 @@ def read_rows(path: Path) -> list[dict[str, str]]:
 
 
 def sources(joins: str | None = None) -> dict[str, dict[str, str]]:
-    """All, or those that join a training at its `start`, `middle` or `end`, or `never`, or that `check` it."""
+    """All, or those that join a training at its `start`, `middle`, `end` or `guided` stage, `never`, or `check` it."""
     return {row["source"]: row for row in read_rows(LABELS / "sources.csv") if joins in (None, row["joins"])}
 
 
@@ -73,9 +73,33 @@ def labelled(
     source: str, data: Path, legend: tuple[str, ...], window_px: int, window_m: float, margin: int | None = None
 ) -> list[Square]:
     """The squares of one file in labels/. Those with a class outside the legend are `unknown`."""
+    return _cut(read_rows(LABELS / f"{source}.csv"), source, data, legend, window_px, window_m, margin)
+
+
+def unlabelled(source: str, data: Path, overlap: float, most: int) -> list[Square]:
+    """Random squares of a source's pictures, which cover them `overlap` times unless that takes more than `most`."""
+    rng, rows, window_m = np.random.default_rng(0), [], WINDOW_PX * PIXEL_SIZE_M
+    for path, row in {row["path"]: row for row in read_rows(LABELS / f"{source}.csv")}.items():
+        with rasterio.open(data / path.format(*sources()[source]["bands"].split("|"))) as dataset:
+            size = np.array([dataset.width, dataset.height])
+        side = min(window_m / float(row["pixel_size_m"]), *size)
+        count = round(overlap * (size / side - 1).prod() + (size / side - 1).sum())
+        centres = rng.uniform(side / 2, size - side / 2, (count, 2)).astype(int)
+        rows += [row | {"column": str(x), "row": str(y), "class": "", "also": ""} for x, y in centres]
+    return _cut([rows[index] for index in rng.permutation(len(rows))[:most]], source, data, (), WINDOW_PX, window_m)
+
+
+def _cut(
+    rows: list[dict[str, str]],
+    source: str,
+    data: Path,
+    legend: tuple[str, ...],
+    window_px: int,
+    window_m: float,
+    margin: int | None = None,
+) -> list[Square]:
     squares, facts, margin = [], sources()[source], margin or round(_MARGIN * window_px)
-    rows = sorted(read_rows(LABELS / f"{source}.csv"), key=lambda row: row["path"])
-    for path, members in groupby(rows, lambda row: row["path"]):
+    for path, members in groupby(sorted(rows, key=lambda row: row["path"]), lambda row: row["path"]):
         image = _read(data, path, facts["bands"].split("|") if facts["bands"] else [])
         if image.dtype != np.uint8:
             image = Scaling(float(facts["black"]), float(facts["white"])).to_bytes(image)

@@ -1,0 +1,69 @@
+"""Classes for unlabelled windows, guessed by a model together with a kernel fit on a teacher's features.
+
+The two are about as often right as each other, but on different windows, so their mean is better than either.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from squares import Square, unlabelled
+from teacher import QUICK_TEACHER, seen_by
+
+from geomdrcn.model.engine import Hardware, open_engine
+from geomdrcn.model.file import StoredModel
+from geomdrcn.training.metrics import predict
+
+_OVERLAP, _MOST_OF_SOURCE, _KEPT_SHARE = 1.5, 1200, 0.4
+_MOST_BLANK = 0.1
+_KERNEL_WIDTH, _RIDGE, _SHARPENING = 2.0, 0.5, 1.5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Guess(Square):
+    chances: np.ndarray
+
+    def target(self, classes: int) -> np.ndarray:
+        return np.concatenate([self.chances, [0], self.hint], dtype=np.float32)
+
+
+def guessed(model: StoredModel, known: list[Square], data: Path, work: Path) -> list[Guess]:
+    """Further windows of the pictures that the `known` squares were cut from."""
+    sources = sorted({square.source for square in known} - {"ucmerced", "banepa"})  # these have no file in labels/
+    squares, own = zip(*(pair for source in sources for pair in _doubtful(model, source, data)), strict=True)
+    targets = np.stack([square.target(len(model.card.classes))[: len(model.card.classes)] for square in known])
+    fitted = kernel_fit(seen_by(QUICK_TEACHER, known, work), targets, seen_by(QUICK_TEACHER, list(squares), work))
+    chances = (np.stack(own) + fitted).clip(0) ** _SHARPENING
+    chances /= chances.sum(axis=1, keepdims=True)
+    return [
+        Guess(int(row.argmax()), square.source, square.name, square.pixels, square.side, chances=row)
+        for square, row in zip(squares, chances, strict=True)
+    ]
+
+
+def kernel_fit(features: np.ndarray, targets: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """What ridge regression with a Gaussian kernel gives for the `others`."""
+    scale = features.std(0) * np.sqrt(_KERNEL_WIDTH * features.shape[1], dtype=np.float32)
+    known, new = torch.tensor(features / scale), torch.tensor(others / scale)
+    gram, cross = ((-torch.cdist(rows, known).square()).exp() for rows in (known, new))
+    return (cross @ torch.linalg.solve(gram + _RIDGE * torch.eye(len(gram)), torch.tensor(targets))).numpy()
+
+
+def _doubtful(model: StoredModel, source: str, data: Path) -> list[tuple[Square, np.ndarray]]:
+    """Windows of land with the model's chances. The less sure it is of one, the likelier that one is kept."""
+    squares = [s for s in unlabelled(source, data, _OVERLAP, _MOST_OF_SOURCE) if _blank_share(s) < _MOST_BLANK]
+    if not squares:
+        return []
+    engine = open_engine(model, Hardware("cpu", "int8"), torch.get_num_threads())
+    logits = predict(engine, squares, model.card.window_px)
+    chances, land = torch.tensor(logits[:, :-1]).softmax(1).numpy(), np.flatnonzero(logits[:, -1] <= 0)
+    turns = np.random.default_rng(0).exponential(size=len(land)) / (1 - chances[land].max(axis=1))
+    return [
+        (squares[index], chances[index]) for index in sorted(land[turns.argsort()[: round(_KEPT_SHARE * len(land))]])
+    ]
+
+
+def _blank_share(square: Square) -> float:
+    window = square.window(square.side)[::4, ::4]
+    return float(np.mean((window.max(axis=2) < 2) | (window.min(axis=2) > 253)))
