@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from squares import Square, unlabelled
+from squares import WINDOW_PX, Square, unlabelled
 from teacher import QUICK_TEACHER, seen_by
 
-from geomdrcn.model.engine import Hardware, open_engine
+from geomdrcn.model.engine import Engine, Hardware, decide, open_engine
 from geomdrcn.model.file import StoredModel
 from geomdrcn.training.metrics import predict
 
@@ -31,7 +31,8 @@ class Guess(Square):
 def guessed(model: StoredModel, known: list[Square], data: Path, work: Path) -> list[Guess]:
     """Further windows of the pictures that the `known` squares were cut from."""
     sources = sorted({square.source for square in known} - {"ucmerced", "banepa"})  # these have no file in labels/
-    squares, own = zip(*(pair for source in sources for pair in _doubtful(model, source, data)), strict=True)
+    engine = open_engine(model, Hardware("cpu", "int8"), torch.get_num_threads())
+    squares, own = zip(*(pair for source in sources for pair in _doubtful(engine, source, data)), strict=True)
     targets = np.stack([square.target(len(model.card.classes))[: len(model.card.classes)] for square in known])
     fitted = kernel_fit(seen_by(QUICK_TEACHER, known, work), targets, seen_by(QUICK_TEACHER, list(squares), work))
     chances = (np.stack(own) + fitted).clip(0) ** _SHARPENING
@@ -50,14 +51,14 @@ def kernel_fit(features: np.ndarray, targets: np.ndarray, others: np.ndarray) ->
     return (cross @ torch.linalg.solve(gram + _RIDGE * torch.eye(len(gram)), torch.tensor(targets))).numpy()
 
 
-def _doubtful(model: StoredModel, source: str, data: Path) -> list[tuple[Square, np.ndarray]]:
+def _doubtful(engine: Engine, source: str, data: Path) -> list[tuple[Square, np.ndarray]]:
     """Windows of land with the model's chances. The less sure it is of one, the likelier that one is kept."""
     squares = [s for s in unlabelled(source, data, _OVERLAP, _MOST_OF_SOURCE) if _blank_share(s) < _MOST_BLANK]
     if not squares:
         return []
-    engine = open_engine(model, Hardware("cpu", "int8"), torch.get_num_threads())
-    logits = predict(engine, squares, model.card.window_px)
-    chances, land = torch.tensor(logits[:, :-1]).softmax(1).numpy(), np.flatnonzero(logits[:, -1] <= 0)
+    logits = predict(engine, squares, WINDOW_PX)
+    chances = torch.tensor(logits[:, :-1]).softmax(1).numpy()
+    land = np.flatnonzero(decide(logits) < chances.shape[1])
     turns = np.random.default_rng(0).exponential(size=len(land)) / (1 - chances[land].max(axis=1))
     return [
         (squares[index], chances[index]) for index in sorted(land[turns.argsort()[: round(_KEPT_SHARE * len(land))]])

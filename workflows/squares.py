@@ -79,8 +79,9 @@ def labelled(
 def unlabelled(source: str, data: Path, overlap: float, most: int) -> list[Square]:
     """Random squares of a source's pictures, which cover them `overlap` times unless that takes more than `most`."""
     rng, rows, window_m = np.random.default_rng(0), [], WINDOW_PX * PIXEL_SIZE_M
+    bands = sources()[source]["bands"].split("|")
     for path, row in {row["path"]: row for row in read_rows(LABELS / f"{source}.csv")}.items():
-        with rasterio.open(data / path.format(*sources()[source]["bands"].split("|"))) as dataset:
+        with rasterio.open(data / path.format(*bands)) as dataset:
             size = np.array([dataset.width, dataset.height])
         side = min(window_m / float(row["pixel_size_m"]), *size)
         count = round(overlap * (size / side - 1).prod() + (size / side - 1).sum())
