@@ -32,37 +32,41 @@ class Reader:
         """Bytes (rows, columns, bands), blank where there is no imagery, and the mask that says where."""
         if not self._may_have_collar:
             return self._paint(box)
-        for margin in (self._margin_px, self._margin_px + self._widest_roof_px):
-            pixels, mask = self._paint(box.grown(margin))
-            found, undecided = collar.find_collar(pixels, mask != NO_DATA, mask > _UNMARKED, self._widest_roof_px)
+        for spare in sorted({0, _WIDEST_ROOF_PX[0], self._widest_roof_px}):
+            pixels, mask = self._paint(outer := box.grown(self._margin_px + spare))
+            found, undecided = collar.find_collar(
+                pixels, mask != NO_DATA, mask > _UNMARKED, self._widest_roof_px, spare
+            )
             if not undecided:
                 break
         if found is not None:
             pixels[found], mask[found] = BLANK, NO_DATA
-        inner = box.inside(box.grown(margin))
-        return pixels[inner], mask[inner] & (_UNMARKED - 1)
+        return pixels[box.inside(outer)], mask[box.inside(outer)] & (_UNMARKED - 1)
 
     def close(self) -> None:
         self._handles.close()
 
     def _paint(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
-        canvas = np.full((*box.shape, len(self.mosaic.main.bands.numbers)), BLANK, np.uint8)
+        # It takes no memory until it is painted on, and most boxes are filled by one piece.
+        canvas = np.broadcast_to(np.uint8(BLANK), (*box.shape, len(self.mosaic.main.bands.numbers)))
         painted = np.full(box.shape, NO_DATA, np.uint8)
         for index in self.mosaic.touching(box):
             for part, pixels, mask in self.pieces(index, box):
                 if pixels.dtype != np.uint8 and self.scaling:
                     pixels = self.scaling.to_bytes(pixels)
-                under, under_mask = canvas[part.inside(box)], painted[part.inside(box)]
+                inside = part.inside(box)
                 if self.mosaic.sources[index].bands.may_have_collar:
                     mask = mask * np.uint8(1 + _UNMARKED)
-                    if under_mask.any():
-                        mask[collar.hides_imagery(pixels, under) & (under_mask != NO_DATA)] = NO_DATA
-                if mask.all():
-                    under[:], under_mask[:] = pixels, mask
-                else:
-                    np.copyto(under, pixels, where=mask[..., None] != NO_DATA)
-                    np.copyto(under_mask, mask, where=mask != NO_DATA)
-        return canvas, painted
+                    if canvas.flags.writeable and painted[inside].any():
+                        mask[collar.hides_imagery(pixels, canvas[inside]) & (painted[inside] != NO_DATA)] = NO_DATA
+                is_solid = bool(mask.min() != NO_DATA)
+                if is_solid and part == box:
+                    canvas, painted = pixels, mask
+                    continue
+                canvas = np.require(canvas, requirements="CW")
+                np.copyto(canvas[inside], pixels, where=is_solid or mask[..., None] != NO_DATA)
+                np.copyto(painted[inside], mask, where=is_solid or mask != NO_DATA)
+        return np.require(canvas, requirements="CW"), painted
 
     def pieces(self, index: int, box: Box) -> list[Piece]:
         """One source's own values within a box."""

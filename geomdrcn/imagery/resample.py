@@ -36,11 +36,6 @@ def resample_mask(mask: np.ndarray, placement: Affine, shape: tuple[int, int]) -
     return _warp(mask, placement, shape, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
 
 
-def thinned_colours(image: np.ndarray, step: int) -> list[np.ndarray]:
-    """Band by band, since NumPy is slow to gather pixels of a few bytes."""
-    return [image[::step, ::step, band] for band in range(3)]
-
-
 def by_fours(action: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
     """Much of OpenCV takes at most four bands at a time."""
     if image.ndim == 2 or image.shape[2] <= 4:

@@ -14,7 +14,7 @@ from geomdrcn.imagery.bands import CLEAR, NO_DATA, OBSCURED
 from geomdrcn.imagery.boxes import Box
 from geomdrcn.imagery.grid import Grid, polygons_in
 from geomdrcn.imagery.reader import Reader
-from geomdrcn.imagery.resample import resample, resize, thinned_colours
+from geomdrcn.imagery.resample import resample, resize
 
 #: A window with less of it clear than this gives `unknown`.
 LEAST_CLEAR_SHARE = 0.1
@@ -94,7 +94,8 @@ class Picture:
         inside = Box.around(*self._bounds(chunk)).inside(self._box)
         skip = max(1, self._mask[inside].shape[0] // (3 * shape[0]))
         opacity = (self._mask[inside][::skip, ::skip] != NO_DATA) * np.uint8(255)
-        return resize(cv2.merge([*thinned_colours(self._pixels[inside], skip), opacity]), shape)
+        colours = [self._pixels[inside][::skip, ::skip, band] for band in range(3)]  # faster than whole pixels
+        return resize(cv2.merge([*colours, opacity]), shape)
 
     def _bounds(self, cells: Box | np.ndarray, reach: float = 0) -> np.ndarray:
         """From boxes in cell coordinates, grown by `reach`, to the mosaic's pixels."""

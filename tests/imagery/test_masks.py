@@ -110,6 +110,16 @@ def test_a_collar_does_not_depend_on_the_box_that_is_read(tmp_path_factory, seed
         np.testing.assert_array_equal(reader.read(box)[1], mask[box.inside(whole)])
 
 
+@pytest.mark.parametrize(("length", "is_collar"), [(100, False), (700, False), (900, True)])
+def test_a_patch_is_followed_out_of_the_box_until_it_is_wider_than_a_roof(length, is_collar):
+    bands = picture(400, 1200)
+    bands[:, 180:220, 150 : 150 + length] = 255
+    reader = Reader(plan_of(write("scene.tif", bands, TEN_METRES @ Affine.scale(0.035))).mosaic, None)
+    expected = np.ones((100, 100), bool)
+    expected[30:70, 50:] = not is_collar
+    np.testing.assert_array_equal(reader.read(Box(100, 150, 200, 250))[1] > 0, expected)
+
+
 def test_bright_ground_in_a_tagged_file_is_no_collar_beside_an_untagged_one():
     write("untagged.tif", picture(), TEN_METRES @ Affine.translation(448, 0))
     assert seen(write("tagged.tif", filled(255), nodata=0), "untagged.tif")[1].all()
