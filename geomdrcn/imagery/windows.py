@@ -47,9 +47,9 @@ class Picture:
     def __init__(self, reader: Reader, grid: Grid, cells: Box) -> None:
         self.grid = grid
         self._cell_px = np.tile(grid.cell_px(reader.mosaic), 2)
-        self._step = self._cell_px[:2] / grid.stride_px
+        self._step = (self._cell_px[:2] / grid.stride_px).tolist()
         self._reach = (grid.window_px / grid.stride_px - 1) / 2
-        self._box = self._crop(cells)
+        self._box = self._crop(self._bounds(cells, self._reach).tolist())
         self._pixels, self._mask = reader.read(self._box)
 
     def cells(self, chunk: Box, aoi: shapely.Geometry | None = None) -> Cells:
@@ -84,8 +84,8 @@ class Picture:
 
     def windows_as_one(self, cells: Box) -> np.ndarray:
         """The overlapping windows of a box of cells, as one picture."""
-        crop, (left, top, _, _) = self._crop(cells), self._bounds(cells, self._reach)
-        placement = Affine(self._step[0], 0, left - crop.left, 0, self._step[1], top - crop.top)
+        crop = self._crop(bounds := self._bounds(cells, self._reach).tolist())
+        placement = Affine(self._step[0], 0, bounds[0] - crop.left, 0, self._step[1], bounds[1] - crop.top)
         rows, columns = (round(count - 1) * self.grid.stride_px + self.grid.window_px for count in cells.shape)
         return resample(self._pixels[crop.inside(self._box)], placement, (rows, columns))
 
@@ -101,8 +101,8 @@ class Picture:
         """From boxes in cell coordinates, grown by `reach`, to the mosaic's pixels."""
         return (np.add(cells, (-reach, -reach, reach, reach)) * self._cell_px).round(6)
 
-    def _crop(self, cells: Box) -> Box:
-        return Box.around(*self._bounds(cells, self._reach).tolist()).grown(math.ceil(max(self._step)))
+    def _crop(self, bounds: list[float]) -> Box:
+        return Box.around(*bounds).grown(math.ceil(max(self._step)))
 
     def _shares(self, flags: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """How much of each box the flagged pixels cover, those on its border by the part that is inside.
