@@ -1,7 +1,8 @@
 """Time and score `train --from`: python workflows/benchmark_adapting.py DATA WORK
 
-WORK is where score_places.py ran, and holds the model that has seen none of these scenes. It is adapted to a new legend
-with 60 random points of each scene, and scored on those of DATA/labels/points.csv that overlap none of them.
+WORK is where build_models.py or score_places.py ran, and holds for each scene a model that has not seen it. That is
+adapted to a new legend with 60 random points of the scene, and scored on those of DATA/labels/points.csv that overlap
+none of them.
 """
 
 from pathlib import Path
@@ -11,9 +12,9 @@ import geopandas
 import numpy as np
 import pandas as pd
 import rasterio
-from aerial_model import LEGEND
+from aerial_exam import FOLD_FILE
+from aerial_lessons import LEGEND
 from measuring import GEOMDRCN, data_argument, machine, measure, work_argument
-from score_places import MODEL_FILE
 from squares import LABELS, scored
 from stages import logits_of
 
@@ -36,9 +37,9 @@ POINTS, WINDOW_M = 60, 78.4
 def main(data: Path, work: Path) -> None:
     click.echo(machine())
     squares, table = scored(data, LEGEND), pd.read_csv(data / "labels/points.csv", dtype={"id": str}).set_index("id")
-    base = work / MODEL_FILE
     for place in ("brig", "la_punt", "texas"):
         scene, labels, output = data / f"scenes/{place}.tif", work / "points.geojson", work / "adapted.safetensors"
+        base = work / FOLD_FILE.format(place)
         rows = pd.read_csv(LABELS / f"{place}.csv").sample(POINTS, random_state=0)
         with rasterio.open(scene) as dataset:
             points = geopandas.GeoSeries.from_xy(*dataset.transform @ (rows["column"], rows["row"]), crs=dataset.crs)

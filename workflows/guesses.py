@@ -1,23 +1,32 @@
-"""Classes for unlabelled windows, guessed by a model together with a kernel fit on a teacher's features.
+"""Classes for unlabelled windows, guessed by a model together with a teacher.
 
-The two are about as often right as each other, but on different windows, so their mean is better than either.
+The two are wrong on different windows, so their mean is better than either.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from squares import WINDOW_PX, Square, unlabelled
-from teacher import QUICK_TEACHER, seen_by
 
 from geomdrcn.model.engine import Engine, Hardware, decide, open_engine
 from geomdrcn.model.file import StoredModel
 from geomdrcn.training.metrics import predict
 
-_OVERLAP, _MOST_OF_SOURCE, _KEPT_SHARE = 1.5, 1200, 0.4
 _MOST_BLANK = 0.1
 _KERNEL_WIDTH, _RIDGE, _SHARPENING = 2.0, 0.5, 1.5
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How often each source's pictures are covered, with at most how many windows, and the share that is kept."""
+
+    overlap: float
+    most: int
+    kept: float
+    seed: int = 0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,14 +37,14 @@ class Guess(Square):
         return np.concatenate([self.chances, [0], self.hint], dtype=np.float32)
 
 
-def guessed(model: StoredModel, known: list[Square], data: Path, work: Path) -> list[Guess]:
-    """Further windows of the pictures that the `known` squares were cut from."""
-    sources = sorted({square.source for square in known} - {"ucmerced", "banepa"})  # these have no file in labels/
+def guessed(
+    model: StoredModel, known: list[Square], data: Path, draw: Draw, advice: Callable[[list[Square]], np.ndarray]
+) -> list[Guess]:
+    """Further windows of the pictures that the `known` squares were cut from. `advice` is added to their chances."""
+    sources = sorted({square.source for square in known} - {"ucmerced"})
     engine = open_engine(model, Hardware("cpu", "int8"), torch.get_num_threads())
-    squares, own = zip(*(pair for source in sources for pair in _doubtful(engine, source, data)), strict=True)
-    targets = np.stack([square.target(len(model.card.classes))[: len(model.card.classes)] for square in known])
-    fitted = kernel_fit(seen_by(QUICK_TEACHER, known, work), targets, seen_by(QUICK_TEACHER, list(squares), work))
-    chances = (np.stack(own) + fitted).clip(0) ** _SHARPENING
+    squares, own = zip(*(pair for source in sources for pair in _doubtful(engine, source, data, draw)), strict=True)
+    chances = (np.stack(own) + advice(list(squares))).clip(0) ** _SHARPENING
     chances /= chances.sum(axis=1, keepdims=True)
     return [
         Guess(int(row.argmax()), square.source, square.name, square.pixels, square.side, chances=row)
@@ -51,18 +60,17 @@ def kernel_fit(features: np.ndarray, targets: np.ndarray, others: np.ndarray) ->
     return (cross @ torch.linalg.solve(gram + _RIDGE * torch.eye(len(gram)), torch.tensor(targets))).numpy()
 
 
-def _doubtful(engine: Engine, source: str, data: Path) -> list[tuple[Square, np.ndarray]]:
+def _doubtful(engine: Engine, source: str, data: Path, draw: Draw) -> list[tuple[Square, np.ndarray]]:
     """Windows of land with the model's chances. The less sure it is of one, the likelier that one is kept."""
-    squares = [s for s in unlabelled(source, data, _OVERLAP, _MOST_OF_SOURCE) if _blank_share(s) < _MOST_BLANK]
+    squares = unlabelled(source, data, draw.overlap, draw.most, draw.seed)
+    squares = [square for square in squares if _blank_share(square) < _MOST_BLANK]
     if not squares:
         return []
     logits = predict(engine, squares, WINDOW_PX)
     chances = torch.tensor(logits[:, :-1]).softmax(1).numpy()
     land = np.flatnonzero(decide(logits) < chances.shape[1])
     turns = np.random.default_rng(0).exponential(size=len(land)) / (1 - chances[land].max(axis=1))
-    return [
-        (squares[index], chances[index]) for index in sorted(land[turns.argsort()[: round(_KEPT_SHARE * len(land))]])
-    ]
+    return [(squares[index], chances[index]) for index in sorted(land[turns.argsort()[: round(draw.kept * len(land))]])]
 
 
 def _blank_share(square: Square) -> float:

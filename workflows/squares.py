@@ -76,9 +76,9 @@ def labelled(
     return _cut(read_rows(LABELS / f"{source}.csv"), source, data, legend, window_px, window_m, margin)
 
 
-def unlabelled(source: str, data: Path, overlap: float, most: int) -> list[Square]:
+def unlabelled(source: str, data: Path, overlap: float, most: int, seed: int = 0) -> list[Square]:
     """Random squares of a source's pictures, which cover them `overlap` times unless that takes more than `most`."""
-    rng, rows, window_m = np.random.default_rng(0), [], WINDOW_PX * PIXEL_SIZE_M
+    rng, rows, window_m = np.random.default_rng(seed), [], WINDOW_PX * PIXEL_SIZE_M
     bands = sources()[source]["bands"].split("|")
     for path, row in {row["path"]: row for row in read_rows(LABELS / f"{source}.csv")}.items():
         with rasterio.open(data / path.format(*bands)) as dataset:

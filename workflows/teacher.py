@@ -3,8 +3,8 @@
 That keeps its pooled features general, which `train --from` relies on. Needs `pip install transformers`.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -19,42 +19,52 @@ from geomdrcn.training.loop import Trainer
 from geomdrcn.training.samples import batches
 
 TEACHER, QUICK_TEACHER = "facebook/dinov2-base", "facebook/dinov2-small"
-_TEACHER_PX, _HINT_SIZE, _HINT_WEIGHT = 168, 96, 2.0
+TEACHER_PX, _HINT_SIZE, _HINT_WEIGHT = 168, 96, 2.0
 _IMAGENET_MEAN, _IMAGENET_STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
+#: From squares to a teacher's features of them.
+Sight = Callable[[list[Square]], np.ndarray]
 
 
-@cache
-def _teacher(name: str) -> nn.Module:
-    from transformers import AutoModel
+class Eye(nn.Module):
+    """From windows of bytes to a teacher's class token and mean patch token."""
 
-    return AutoModel.from_pretrained(name).to(find_device("auto")).eval()
+    def __init__(self, teacher: str) -> None:
+        from transformers import AutoModel
+
+        super().__init__()
+        self.backbone = AutoModel.from_pretrained(teacher)
+
+    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+        mean, deviation = (torch.tensor(row, device=windows.device) for row in (_IMAGENET_MEAN, _IMAGENET_STD))
+        tokens = self.backbone(((windows - mean) / deviation).permute(0, 3, 1, 2)).last_hidden_state.float()
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
 
 
-def seen_by(teacher: str, squares: list[Square], work: Path) -> np.ndarray:
-    """The class token and the mean patch token of each square. They are kept in WORK, source by source."""
-    features, device = [], find_device("auto")
-    for source, group in groupby(squares, lambda square: square.source):
-        members = list(group)
-        path = work / f"{source}.{fingerprint(teacher, [square.name for square in members])}.npy"
+def sight(teacher: str, work: Path, eye: Eye | None = None) -> Sight:
+    """What it sees is kept in WORK, source by source. With an `eye`, `teacher` only names those files."""
+    device = find_device("auto")
+    eye = (eye or Eye(teacher)).to(device).eval()
+
+    def of_source(source: str, squares: list[Square]) -> np.ndarray:
+        path = work / f"{source}.{fingerprint(teacher, [square.name for square in squares])}.npy"
         if not path.exists():
-            parts = []
             with torch.no_grad(), autocast(device, training_precision(device)):
-                for windows in batches(members, 16, lambda square: square.window(_TEACHER_PX)):
-                    images = torch.tensor((windows - _IMAGENET_MEAN) / _IMAGENET_STD, dtype=torch.float32)
-                    tokens = _teacher(teacher)(images.permute(0, 3, 1, 2).to(device)).last_hidden_state.float()
-                    parts.append(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1).cpu().numpy())
-            np.save(path, np.concatenate(parts))
-        features.append(np.load(path))
-    return np.concatenate(features)
+                windows = batches(squares, 16, lambda square: square.window(TEACHER_PX))
+                np.save(path, torch.cat([eye(torch.from_numpy(batch).to(device)) for batch in windows]).cpu())
+        return np.load(path)
+
+    return lambda squares: np.concatenate(
+        [of_source(source, list(group)) for source, group in groupby(squares, lambda square: square.source)]
+    )
 
 
-def with_hints(basis: list[Square], work: Path, *groups: list[Square], teacher: str = TEACHER) -> list[list[Square]]:
+def with_hints(basis: list[Square], see: Sight, *groups: list[Square]) -> list[list[Square]]:
     """Hints are the teacher's features along the principal axes of those of `basis`, half whitened, of length 1."""
-    known = seen_by(teacher, basis, work)
+    known = see(basis)
     _, spread, axes = np.linalg.svd(known - known.mean(0), full_matrices=False)
 
     def hinted(squares: list[Square]) -> list[Square]:
-        hints = (seen_by(teacher, squares, work) - known.mean(0)) @ axes[:_HINT_SIZE].T / np.sqrt(spread[:_HINT_SIZE])
+        hints = (see(squares) - known.mean(0)) @ axes[:_HINT_SIZE].T / np.sqrt(spread[:_HINT_SIZE])
         hints /= np.linalg.norm(hints, axis=1, keepdims=True)
         return [replace(square, hint=hint) for square, hint in zip(squares, hints, strict=True)]
 
