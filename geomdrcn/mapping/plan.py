@@ -37,6 +37,7 @@ _COARSEST_M = {"aerial": 2.05, "sentinel2": 31.0}
 _CHUNK_WINDOW_PIXELS = 256 * 224**2  # about a second of work for two cores
 _CHUNK_SOURCE_PIXELS = 8_000_000
 _STRIP_SOURCE_PIXELS = 24_000_000
+_SMALL_CHUNK_SIDE = 8  # in cells. Larger sides are even, so that the engine's batches of four are all full
 _FEWEST_CHUNKS = 6  # so that even a small scene is read and classified at the same time
 
 
@@ -87,7 +88,8 @@ class Plan:
         cells = min(_CHUNK_WINDOW_PIXELS / self.grid.window_px**2, self.ground.area / _FEWEST_CHUNKS)
         cells = max(1.0, min(cells, _CHUNK_SOURCE_PIXELS / source_px))
         if not self.mosaic.main.striped:
-            return (math.ceil(cells**0.5),) * 2
+            side = math.ceil(cells**0.5)
+            return (side + side % 2 * (side > _SMALL_CHUNK_SIDE),) * 2
         # A striped file decodes whole rows, so a chunk should use as much of them as it can.
         columns = max(1, min(self.extent.right, int(_STRIP_SOURCE_PIXELS / source_px), 4096))
         return math.ceil(cells / columns), columns

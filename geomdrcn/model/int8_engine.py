@@ -22,7 +22,7 @@ class Int8Engine:
         self._batch = min(max(1, _BATCH_PIXELS // model.card.window_px**2), _LARGEST_BATCH)
         self._near_tie = _NEAR_TIE * (224 / model.card.window_px) ** 1.55
         self._networks = [compile_network(model, form, cores) for form in (Form(True, self._batch), Form(False, 1))]
-        self._pool = ThreadPoolExecutor(cores)
+        self._pool = ThreadPoolExecutor(cores + 1)  # so that a batch is waiting when a core comes free
         self._local = threading.local()
 
     def logits(self, windows: np.ndarray) -> np.ndarray:
