@@ -63,10 +63,10 @@ class Reader:
                 if is_solid and part == box:
                     canvas, painted = pixels, mask
                     continue
-                canvas = np.require(canvas, requirements="CW")
+                canvas = np.require(canvas, requirements=("C", "W"))
                 np.copyto(canvas[inside], pixels, where=is_solid or mask[..., None] != NO_DATA)
                 np.copyto(painted[inside], mask, where=is_solid or mask != NO_DATA)
-        return np.require(canvas, requirements="CW"), painted
+        return np.require(canvas, requirements=("C", "W")), painted
 
     def pieces(self, index: int, box: Box) -> list[Piece]:
         """One source's own values within a box."""
