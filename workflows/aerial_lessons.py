@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from squares import PIXEL_SIZE_M, WINDOW_PX, Square, chip, labelled, scored, sources
-from stages import (
-    STRANGE_KINDS,
-)
+from stages import STRANGE_KINDS
 
 UC_MERCED_UNDER = {
     "farmland": "agricultural",

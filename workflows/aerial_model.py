@@ -5,8 +5,8 @@ the guesses that it makes together with a teacher. Last come the eight places, a
 afresh.
 """
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -84,17 +84,14 @@ class Pupil:
     model: StoredModel
     #: Some of its lessons, to be shown again.
     replayed: list[Square]
-    hinted: Callable[[list[Square]], list[Square]]
+    #: With the teacher's hints.
+    places: list[Square]
     learnt: list[Square]
 
 
 def build(data: Path, work: Path) -> Model:
     land = lessons(data)
-    pupil = taught(land, data, work)
-
-    def without(place: str | None) -> Model:
-        return completed(pupil, [square for square in land.places if square.source != place], work)
-
+    without = partial(completed, taught(land, data, work), work)
     model = with_unknown_refitted(without(None), land.elsewhere + land.places, AUGMENTATION, data)
     wide = [square for joins in ("start", "middle", "end") for square in squares_of(joins, data, CONTEXT_PX)[::3]]
     return examined(for_fine_maps(model, wide), without, data, work)
@@ -143,14 +140,15 @@ def tutored(start: StoredModel, land: Lessons, data: Path, work: Path) -> Pupil:
     teacher, see = tuned_teacher(Job(CARD, TUNING, known), work)
     strange = [s for joins in ("start", "middle", "end") for s in strange_squares(data, LEGEND, WINDOW_PX, joins)]
     guesses = guessed(start, known, data, TUTORED_DRAW, lambda squares: TEACHERS_SAY * teacher.chances(see(squares)))
-    [squares] = with_hints(known, see, known + guesses + strange)
+    squares, places = with_hints(known, see, known + guesses + strange, land.places)
     model = halfway(Job(CARD, TUTORED, squares, start), work)
-    return Pupil(model, some_of(squares, REPLAYED), lambda places: with_hints(known, see, places)[0], known + strange)
+    return Pupil(model, some_of(squares, REPLAYED), places, known + strange)
 
 
-def completed(pupil: Pupil, places: list[Square], work: Path) -> Model:
+def completed(pupil: Pupil, work: Path, without: str | None) -> Model:
     """With squares of the eight places. This is short, so that it can be done again with each of them left out."""
-    model = trained(Job(CARD, COMPLETING, pupil.replayed + pupil.hinted(places), pupil.model), work, Student)
+    places = [square for square in pupil.places if square.source != without]
+    model = trained(Job(CARD, COMPLETING, pupil.replayed + places, pupil.model), work, Student)
     learnt, stages = pupil.learnt + places, {name: asdict(recipe) for name, recipe in STAGES.items()}
     credits = (UC_MERCED, *credits_of(learnt), *{BANEPA for square in places if square.source == "banepa"})
     return replace(model, card=replace(model.card, trained_on=credits, recipe=stages | {"images": len(learnt)}))

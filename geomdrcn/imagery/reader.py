@@ -57,7 +57,7 @@ class Reader:
                 inside = part.inside(box)
                 if self.mosaic.sources[index].bands.may_have_collar:
                     mask = mask * np.uint8(1 + _UNMARKED)
-                    if canvas.flags.writeable and painted[inside].any():
+                    if painted[inside].any():
                         mask[collar.hides_imagery(pixels, canvas[inside]) & (painted[inside] != NO_DATA)] = NO_DATA
                 is_solid = bool(mask.min() != NO_DATA)
                 if is_solid and part == box:
