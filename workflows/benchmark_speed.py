@@ -15,12 +15,11 @@ import numpy as np
 import rasterio
 import shapely
 from affine import Affine
-from measuring import GEOMDRCN, data_argument, machine, measure, measure_map, network_alone, work_argument
+from measuring import GEOMDRCN, data_argument, machine, measure, measure_map, network_alone, windows_of, work_argument
 from scenes import UTM, WINDOW_SOURCE_PX, invented_map, jpeg_scene
 
 from geomdrcn.imagery.reader import Reader
 from geomdrcn.imagery.source import Overrides
-from geomdrcn.imagery.windows import Picture
 from geomdrcn.mapping.plan import make_plan
 from geomdrcn.products.geopackage import write_frame
 from geomdrcn.surveying.zones import Zones
@@ -40,15 +39,16 @@ def large(data: Path, work: Path, device: str) -> None:
     scene = jpeg_scene(data, work, 150)
     for stride in (224, 32):
         measure_map(data / "scenes/banepa", work / "map", "--device", device, "--stride", stride)  # compiles
-    limit = network_alone("aerial", device, scene)
-    usual, fine = (measure_map(scene, work / "map", "--device", device, "--stride", stride) for stride in (224, 32))
-    rate = json.loads(usual.stdout)["cells"] / usual.seconds
-    click.echo(
-        f"22,500 cells: {usual.seconds:.1f} s, {rate:.0f} cells/s, {rate / limit:.0%} of the network's {limit:.0f}"
-    )
-    click.echo(
-        f"--stride 32: {fine.seconds:.1f} s, {fine.seconds / usual.seconds:.2f} times as long, {fine.peak_mb:.0f} MB"
-    )
+    limits, times = [network_alone("aerial", device, scene)], []
+    for _ in range(3):  # each between two probes, since a shared machine's speed drifts
+        usual = measure_map(scene, work / "map", "--device", device)
+        limits.append(network_alone("aerial", device, scene))
+        times.append(usual.seconds)
+        rate, limit = json.loads(usual.stdout)["cells"] / usual.seconds, statistics.mean(limits[-2:])
+        click.echo(f"{usual.seconds:.1f} s, {rate:.0f} cells/s, {rate / limit:.1%} of the network's {limit:.0f}")
+    fine = measure_map(scene, work / "map", "--device", device, "--stride", 32)
+    longer = fine.seconds / statistics.median(times)
+    click.echo(f"--stride 32: {fine.seconds:.1f} s, {longer:.2f} times as long, {fine.peak_mb:.0f} MB")
 
 
 def reader(data: Path, work: Path, device: str) -> None:
@@ -57,9 +57,7 @@ def reader(data: Path, work: Path, device: str) -> None:
     with closing(Reader(plan.mosaic, plan.scaling)) as source:
         started = time.process_time()
         for chunk in plan.chunks:
-            picture = Picture(source, plan.grid, chunk)
-            cells = picture.cells(chunk)
-            np.stack([picture.window(*at) for at in zip(cells.columns, cells.rows, strict=True)])
+            windows_of(source, plan, chunk)
     click.echo(f"The reader alone: {sum(plan.chunks.values()) / (time.process_time() - started):,.0f} windows/s a core")
 
 

@@ -18,10 +18,11 @@ from geomdrcn.imagery.boxes import Box
 from geomdrcn.imagery.reader import Reader
 from geomdrcn.imagery.source import Overrides
 from geomdrcn.imagery.windows import Picture
-from geomdrcn.mapping.plan import make_plan
+from geomdrcn.mapping.plan import Plan, make_plan
 from geomdrcn.model.engine import choose_hardware, open_engine
 
 GEOMDRCN = (str(Path(sys.executable).with_name("geomdrcn")),)
+_PROBED_CHUNKS = 16
 
 data_argument = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 work_argument = click.argument("work", type=click.Path(file_okay=False, path_type=Path))
@@ -52,12 +53,17 @@ def measure(*command: object) -> Measurement:
         return Measurement(seconds, peak / 1e6, stdout.read())
 
 
+def windows_of(reader: Reader, plan: Plan, chunk: Box) -> np.ndarray:
+    cells = (picture := Picture(reader, plan.grid, chunk)).cells(chunk)
+    return np.stack([picture.window(*at) for at in zip(cells.columns, cells.rows, strict=True)])
+
+
 def network_alone(model: str, device: str, scene: Path) -> float:
-    """Windows a second, on some of a scene's that are already in memory."""
+    """Windows a second, on a few thousand in memory. They are from all over a scene, to have its share of near-ties."""
     plan = make_plan([scene], model, None, None, None, Overrides())
+    chunks = np.random.default_rng(0).permutation(list(plan.chunks))[:_PROBED_CHUNKS].tolist()
     with closing(Reader(plan.mosaic, plan.scaling)) as reader:
-        picture = Picture(reader, plan.grid, Box(0, 0, 32, 32))
-    windows = np.stack([picture.window(*at) for at in np.ndindex(32, 32)])
+        windows = np.concatenate([windows_of(reader, plan, Box(*chunk)) for chunk in chunks])
     engine = open_engine(plan.model, choose_hardware(device), CPU_COUNT)
     engine.logits(windows[:64])
     started = time.perf_counter()

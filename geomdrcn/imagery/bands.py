@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
@@ -95,14 +96,12 @@ def find_bands(dataset: DatasetReader, name: str, chosen: BandChoice = None) -> 
 
 def read_bands(dataset: DatasetReader, bands: Bands, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """Pixels (rows, columns, bands) inside the file, as bytes or as float32 values, and their mask."""
-    pixels = np.empty((window.height, window.width, len(bands.numbers)), bands.dtype)
-    dataset.read(bands.numbers, window=window, out=pixels.transpose(2, 0, 1))
-    valid = np.ones(pixels.shape[:2], bool)
-    planes = pixels.transpose(2, 0, 1)
+    planes = dataset.read(bands.numbers, window=window)  # OpenCV interleaves them faster than GDAL
+    valid = np.ones(planes.shape[1:], bool)
     # In imagery of more than 8 bits, zero in every band is never a measurement.
     for missing in {bands.nodata, None if bands.are_bytes else 0} - {None}:
         valid &= (planes[0] != missing) | (planes[1] != missing) | (planes[2] != missing)
-    if pixels.dtype.kind == "f":
+    if planes.dtype.kind == "f":
         for plane in planes:
             valid &= np.isfinite(plane)
     if bands.has_mask:
@@ -112,12 +111,14 @@ def read_bands(dataset: DatasetReader, bands: Bands, window: Window) -> tuple[np
     if bands.palette:
         colours = np.array(list(dataset.colormap(bands.numbers[0]).values()), np.uint8).take(planes[0], 0, mode="clip")
         pixels, valid = np.ascontiguousarray(colours[..., :3]), valid & (colours[..., 3] > 0)
-    elif not bands.are_bytes:
-        pixels[~valid] = 0
-        pixels = pixels.astype(np.float32, copy=False)
-        rows = pixels.reshape(window.height, -1)  # numpy is slow along an axis as short as the bands'
-        rows *= np.tile(np.array(bands.scales, np.float32), window.width)
-        rows += np.tile(np.array(bands.offsets, np.float32), window.width)
+    else:
+        if not bands.are_bytes:
+            for plane in planes:
+                plane[~valid] = 0
+            planes = planes.astype(np.float32, copy=False)
+            planes *= np.array(bands.scales, np.float32)[:, None, None]
+            planes += np.array(bands.offsets, np.float32)[:, None, None]
+        pixels = np.atleast_3d(cv2.merge(list(planes)))
     mask = valid.view(np.uint8)
     if bands.scl:
         mask[valid & np.isin(dataset.read(bands.scl, window=window), _SCL_SHADOW_CLOUD_SNOW)] = OBSCURED
