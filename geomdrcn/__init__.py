@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from geomdrcn.api.surveys import SurveyResult, survey
     from geomdrcn.api.training import TrainResult, train
 
-__version__ = "0.6.0"
+__version__ = "0.6.1"
 __all__ = [
     "AssessResult",
     "ChangeResult",

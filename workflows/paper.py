@@ -42,7 +42,7 @@ FLIPS_AND_ROTATIONS = Augmentation(zoom=0, shift=0, turn=0.3, light=0, cast=0, e
 SETTINGS = {
     "paper": Recipe(30, 16, 5e-4, weight_decay=0, label_smoothing=0, strange=0, augmentation=FLIPS_AND_ROTATIONS),
     "geomdrcn": Recipe(30, 16, 5e-4, strange=0, augmentation=Augmentation(edge=0)),
-    "primed": Recipe(30, 16, 1e-3, strange=0, augmentation=Augmentation(edge=0)),
+    "primed": Recipe(30, 16, 1e-3, strange=0, augmentation=Augmentation(zoom=0.4, shift=0.15, edge=0, mix=0.5)),
 }
 
 

@@ -21,10 +21,11 @@ class PrimedTrainer(PaperTrainer):
     """MSFE narrows up to 2,048 channels to 64. With random filters that loses most of what the backbone knows of the
     classes. So its blocks start as their shortcuts, and the narrowing ones as a linear fit to the training images."""
 
-    backbone_share = 0.05
+    backbone_share = 0.1
 
     def first_network(self) -> MDRCN:
         network = super().first_network()
+        network.trunk.backbone.layer1.requires_grad_(False)  # its gradient is an eighth of a step's time
         if network.trunk.msfe:
             labels = torch.tensor(np.eye(len(self.card.classes))[labels_of(self.job.train)])
             for level, pooled in zip(network.trunk.msfe.levels, self._pooled_stages(network), strict=True):
